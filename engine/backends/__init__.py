@@ -1,0 +1,1 @@
+"""Ways to run a model; none of them knows the scheduler. Private to parevo."""

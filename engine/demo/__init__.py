@@ -1,0 +1,1 @@
+"""An invented corpus and claims for a first run. Private to parevo."""

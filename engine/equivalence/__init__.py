@@ -1,0 +1,1 @@
+"""The semantic checker. Private to parevo."""

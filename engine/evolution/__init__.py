@@ -1,0 +1,1 @@
+"""The T5-ParEvo loop. Private to parevo."""

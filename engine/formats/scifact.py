@@ -1,0 +1,132 @@
+"""Claims, corpora and predictions in SciFact's formats."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeGuard
+
+from parevo.errors import InputError
+from parevo.formats.rows import Row, Source, read_rows
+from parevo.records import Claim, Document, Evidence, Gold, Id, Result, Verdict, majority, read_verdict
+
+
+def read_claims(source: Source, limit: int | None = None) -> list[Claim]:
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    taken: dict[str, str] = {}
+    return [_claim(row, taken) for row in islice(read_rows(source, "claims", "claim"), limit)]
+
+
+def read_corpus(source: Source) -> list[Document]:
+    taken: dict[str, str] = {}
+    documents = []
+    for row in read_rows(source, "abstracts"):
+        if "claim" in row.fields and "abstract" not in row.fields:
+            raise row.error("this is a claim, not an abstract. Are the claims and the corpus swapped?")
+        sentences, title = row.require("abstract"), row.fields.get("title") or ""
+        if not isinstance(sentences, list | tuple) or not all(isinstance(text, str) for text in sentences):
+            raise row.error('"abstract" must be a list of sentences.')
+        if not isinstance(title, str):
+            raise row.error('"title" must be text.')
+        if "doc_id" not in row.fields and not {"id", "_id"}.isdisjoint(row.fields):
+            raise row.error('the id of an abstract must be called "doc_id".')
+        documents.append(Document(row.identifier("doc_id", taken), title, tuple(sentences)))
+    return documents
+
+
+def read_predictions(source: Source) -> dict[str, tuple[Evidence, ...]]:
+    """Evidence by claim id, as text."""
+    taken: dict[str, str] = {}
+    predictions = {}
+    for row in read_rows(source, "predictions"):
+        row.require("id")
+        evidence = parse_evidence(row.require("evidence"))
+        if evidence is None:
+            raise row.error('"evidence" must map each document id to {"sentences": [...], "label": ...}.')
+        predictions[str(row.identifier("id", taken))] = evidence
+    return predictions
+
+
+def parse_evidence(value: object) -> tuple[Evidence, ...] | None:
+    """The evidence of a SciFact prediction; None for any other shape."""
+    if not isinstance(value, Mapping):
+        return None
+    found = []
+    for doc_id, item in value.items():
+        label = read_verdict(item.get("label")) if isinstance(item, Mapping) else None
+        if label is None or not _are_indexes(item.get("sentences")):
+            return None
+        found.append(Evidence(doc_id=doc_id, label=label, sentences=tuple(item["sentences"])))
+    return tuple(found)
+
+
+def check_gold(claims: Iterable[Claim], corpus: Sequence[Document]) -> None:
+    """Refuse claims that have no gold evidence, or evidence that the corpus lacks."""
+    lengths = {str(document.id): len(document.sentences) for document in corpus}
+    for claim in claims:
+        if claim.gold is None:
+            raise InputError(f'Claim {claim.id!r} has no "evidence" field, so there is nothing to compare with.')
+        for doc_id, gold in claim.gold.items():
+            if doc_id not in lengths:
+                raise InputError(f"Claim {claim.id!r} has evidence in abstract {doc_id}, which the corpus lacks.")
+            if gold.sentences[-1] >= lengths[doc_id]:
+                raise InputError(
+                    f"Claim {claim.id!r} has evidence in sentence {gold.sentences[-1]} of abstract {doc_id}, "
+                    f"which has only {lengths[doc_id]} (counted from 0)."
+                )
+
+
+def submission_line(claim_id: Id, result: Result) -> dict[str, Any]:
+    """What the SciFact leaderboard takes, and nothing else."""
+    evidence = {str(item.doc_id): {"sentences": item.sentences, "label": item.label} for item in result.evidence}
+    return {"id": claim_id, "evidence": evidence}
+
+
+def result_line(claim_id: Id, result: Result) -> dict[str, Any]:
+    """A SciFact prediction with everything else that the verifier said."""
+    evidence = submission_line(claim_id, result)["evidence"]
+    for item in result.evidence:
+        if item.text:
+            evidence[str(item.doc_id)] |= {"title": item.title, "text": item.text, "confidence": item.confidence}
+    line = {"id": claim_id, "claim": result.claim, "verdict": result.verdict, "evidence": evidence}
+    extras = {"confidence": result.confidence, "scores": result.scores, "details": result.details}
+    return line | {key: value for key, value in extras.items() if value is not None}
+
+
+def _claim(row: Row, taken: dict[str, str]) -> Claim:
+    if "abstract" in row.fields and "claim" not in row.fields:
+        raise row.error("this is an abstract, not a claim. Are the claims and the corpus swapped?")
+    text, gold = row.sentence("claim"), _gold(row)
+    label = None if gold is None else majority(item.label for item in gold.values())
+    if row.fields.get("label") not in (None, ""):
+        label = read_verdict(row.fields["label"])
+        if label is None:
+            raise row.error(f"the label {row.fields['label']!r} is none of {', '.join(Verdict)}.")
+    cited = row.fields.get("cited_doc_ids", row.fields.get("doc_ids")) or []
+    if not isinstance(cited, list | tuple):
+        raise row.error('"cited_doc_ids" must be a list.')
+    return Claim(row.identifier("id", taken), text, label, gold, tuple(dict.fromkeys(map(str, cited))))
+
+
+def _gold(row: Row) -> dict[str, Gold] | None:
+    evidence = row.fields.get("evidence")
+    if evidence is None:
+        return None
+    shape = '"evidence" must map each document id to a list of {"sentences": [...], "label": "SUPPORT" or "CONTRADICT"}.'
+    if not isinstance(evidence, Mapping):
+        raise row.error(shape)
+    gold = {}
+    for doc_id, items in evidence.items():
+        if not isinstance(items, list) or not items or not all(isinstance(item, Mapping) for item in items):
+            raise row.error(shape)
+        label, *others = {read_verdict(item.get("label")) for item in items}
+        if others:
+            raise row.error(f"the rationales of abstract {doc_id} disagree on its label.")
+        rationales = [item.get("sentences") for item in items]
+        if label in (None, Verdict.NOT_ENOUGH_INFO) or not all(item and _are_indexes(item) for item in rationales):
+            raise row.error(shape)
+        gold[str(doc_id)] = Gold(Verdict(str(label)), tuple(map(tuple, rationales)))
+    return gold
+
+
+def _are_indexes(value: object) -> TypeGuard[Sequence[int]]:
+    return isinstance(value, list | tuple) and all(type(index) is int and index >= 0 for index in value)

@@ -1,0 +1,1 @@
+"""Models put behind the scheduler. Private to parevo."""

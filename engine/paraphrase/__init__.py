@@ -1,0 +1,1 @@
+"""Paraphrase generators. Private to parevo."""

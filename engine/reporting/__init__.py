@@ -1,0 +1,1 @@
+"""Files derived from a run's database. Private to parevo."""

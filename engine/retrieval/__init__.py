@@ -1,0 +1,1 @@
+"""Sparse and dense search over a corpus. Private to parevo."""

@@ -1,0 +1,1 @@
+"""Batching, merging and caching of requests; knows no model. Private to parevo."""

@@ -1,0 +1,1 @@
+"""The databases. Private to parevo."""

@@ -1,0 +1,1 @@
+"""Fine-tuning; imports torch. Private to parevo."""

@@ -1,0 +1,1 @@
+"""The built-in verifier and other targets. Private to parevo."""

@@ -1,0 +1,57 @@
+"""A verifier's settings by name: the default, a preset, or a folder that `parevo train verifier` wrote."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from parevo.config import PRESETS, VerifierSettings, merge, validate
+from parevo.errors import InputError
+from parevo.formats.files import write_json
+from parevo.verification.rerrfact import FEATURES
+
+FORMAT = 1
+DEFAULT = Path(__file__).parent / "default"
+_FILE = "verifier.json"
+
+
+def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettings:
+    values = PRESETS[target] if target in PRESETS else _read(DEFAULT if target == "default" else Path(target))
+    for stage in FEATURES:
+        change = changes.get(stage)
+        if target not in PRESETS and isinstance(change, Mapping) and "model" in change:
+            values[stage] = None  # labels, weights and threshold belong to the model that they were chosen for
+    settings = validate(VerifierSettings, merge(values, changes), "verifier")
+    for stage, features in FEATURES.items():
+        allowed = FEATURES["sufficiency"] if stage == "stance" and not settings.sufficiency else features
+        if (chosen := getattr(settings, stage)) and (unknown := chosen.weights.keys() - set(allowed)):
+            raise InputError(f"verifier.{stage}.weights names {min(unknown)!r}; it may name {', '.join(allowed)}.")
+    return settings
+
+
+def write_verifier(folder: Path, settings: VerifierSettings) -> None:
+    """Models inside the folder are named relative to it, so that it can be moved."""
+    values = settings.model_dump()
+    for stage in FEATURES:
+        if values[stage] and Path(values[stage]["model"]) == folder.absolute() / stage:
+            values[stage]["model"] = f"./{stage}"
+    write_json(folder / _FILE, {"format": FORMAT, **values})
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    try:
+        values: dict[str, Any] = orjson.loads((folder / _FILE).read_bytes())
+    except OSError:
+        raise InputError(
+            f"The target {str(folder)!r} is not default, {', '.join(PRESETS)}, python:module:function, "
+            f"or a folder with a {_FILE}."
+        ) from None
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{folder / _FILE} is not valid JSON: {error}.") from None
+    if not isinstance(values, dict) or values.pop("format", None) != FORMAT:
+        raise InputError(f"{folder / _FILE} is not in format {FORMAT}, the one that this version of parevo reads.")
+    for stage in FEATURES:
+        if isinstance(values.get(stage), dict) and str(values[stage].get("model")).startswith("./"):
+            values[stage]["model"] = str(folder.absolute() / values[stage]["model"])
+    return values

@@ -1,0 +1,1 @@
+"""Jobs made of engines and their parts. Private to parevo."""

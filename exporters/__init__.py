@@ -1,0 +1,1 @@
+"""Conversion of Hugging Face models to ONNX. Private to parevo."""
