@@ -11,7 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 from parevo.errors import InputError
 
 _Share = Annotated[float, Field(ge=0, le=1)]
-_Name = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v), Field(min_length=1)]
+_Name = Annotated[
+    str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v), Field(min_length=1)
+]
 _Off = BeforeValidator(lambda value: None if value is False else value)  # TOML has no null
 
 

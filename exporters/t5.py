@@ -74,7 +74,9 @@ class _Encoder(_Graph):
         paths = [f"{_self('encoder', n)}.{name}" for n in range(len(model.encoder.block)) for name in "qkv"]
         paths += [f"{_cross(n)}.{name}" for n in self.layers for name in "kv"]
         self.inputs = {"input_ids": (torch.arange(5), {0: "source"})} | self.lora_inputs(paths)
-        self.outputs = {f"memory.{n}.{name}": {axis: "source"} for n in self.layers for name, axis in (("k", 2), ("v", 1))}
+        self.outputs = {
+            f"memory.{n}.{name}": {axis: "source"} for n in self.layers for name, axis in (("k", 2), ("v", 1))
+        }
 
     def compute(self, given: dict[str, Tensor]) -> Iterator[Tensor]:
         stack, length = self.model.encoder, given["input_ids"].shape[0]

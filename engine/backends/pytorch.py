@@ -123,8 +123,8 @@ class TorchSeq2Seq:
     def _adapted(self, adapter: Adapter) -> Iterator[None]:
         torch.set_num_threads(1)
         with self._lock, torch.inference_mode(), ExitStack() as hooks:
-            for module, matrices in adapter.items():
-                hook = partial(_add_update, *map(torch.from_numpy, matrices))
+            for module, (down, up) in adapter.items():
+                hook = partial(_add_update, torch.from_numpy(down), torch.from_numpy(up))
                 hooks.enter_context(self._model.get_submodule(module).register_forward_hook(hook))
             yield
 

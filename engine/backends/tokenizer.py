@@ -52,6 +52,10 @@ class Tokenizer:
         frame = self._inner.num_special_tokens_to_add(len(texts) == 2)
         return bool(frame + sum(len(self._plain(text)) for text in texts) <= self.window)
 
+    def keeps(self, character: str) -> bool:
+        """Whether the character comes back as it went in."""
+        return character in self.decode(self._plain(f"a{character}a").ids)
+
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._inner.decode(list(ids), skip_special_tokens=True))
 

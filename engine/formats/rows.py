@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,10 @@ def checked_claim(text: object, name: str = "A claim") -> str:
     return text
 
 
-def read_rows(source: Source, what: str, text_field: str | None = None) -> Iterator[Row]:
+def read_rows(source: Source, what: str, text_field: str | None = None, limit: int | None = None) -> Iterator[Row]:
     """The objects of a file ("-" is standard input) or an iterable. There, a string stands for {text_field: string}."""
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
     if isinstance(source, str | os.PathLike):
         name = "standard input" if source == "-" else os.fspath(source)
         items = _parse(_decode(_read(source), name), name)
@@ -74,7 +77,7 @@ def read_rows(source: Source, what: str, text_field: str | None = None) -> Itera
             for number, item in enumerate(source, 1)
         )
     empty = True
-    for place, item in items:
+    for place, item in islice(items, limit):
         if not isinstance(item, Mapping):
             raise InputError(f"{place}: expected a JSON object, not {type(item).__name__}.")
         empty = False

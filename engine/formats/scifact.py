@@ -1,7 +1,6 @@
 """Claims, corpora and predictions in SciFact's formats."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any, TypeGuard
 
 from parevo.errors import InputError
@@ -10,10 +9,12 @@ from parevo.records import Claim, Document, Evidence, Gold, Id, Result, Verdict,
 
 
 def read_claims(source: Source, limit: int | None = None) -> list[Claim]:
-    if limit is not None and limit < 1:
-        raise InputError(f"The limit must be at least 1, not {limit}.")
+    return parse_claims(read_rows(source, "claims", "claim", limit))
+
+
+def parse_claims(rows: Iterable[Row]) -> list[Claim]:
     taken: dict[str, str] = {}
-    return [_claim(row, taken) for row in islice(read_rows(source, "claims", "claim"), limit)]
+    return [_claim(row, taken) for row in rows]
 
 
 def read_corpus(source: Source) -> list[Document]:
@@ -59,13 +60,13 @@ def parse_evidence(value: object) -> tuple[Evidence, ...] | None:
     return tuple(found)
 
 
-def check_gold(claims: Iterable[Claim], corpus: Sequence[Document]) -> None:
+def check_gold(claims: Iterable[Claim], corpus: Sequence[Document] = ()) -> None:
     """Refuse claims that have no gold evidence, or evidence that the corpus lacks."""
     lengths = {str(document.id): len(document.sentences) for document in corpus}
     for claim in claims:
         if claim.gold is None:
             raise InputError(f'Claim {claim.id!r} has no "evidence" field, so there is nothing to compare with.')
-        for doc_id, gold in claim.gold.items():
+        for doc_id, gold in claim.gold.items() if corpus else ():
             if doc_id not in lengths:
                 raise InputError(f"Claim {claim.id!r} has evidence in abstract {doc_id}, which the corpus lacks.")
             if gold.sentences[-1] >= lengths[doc_id]:
@@ -111,7 +112,9 @@ def _gold(row: Row) -> dict[str, Gold] | None:
     evidence = row.fields.get("evidence")
     if evidence is None:
         return None
-    shape = '"evidence" must map each document id to a list of {"sentences": [...], "label": "SUPPORT" or "CONTRADICT"}.'
+    shape = (
+        '"evidence" must map each document id to a list of {"sentences": [...], "label": "SUPPORT" or "CONTRADICT"}.'
+    )
     if not isinstance(evidence, Mapping):
         raise row.error(shape)
     gold = {}

@@ -67,7 +67,9 @@ def find_head(checkpoint: Checkpoint, given: Sequence[str] | None, role: Role, t
     """`given` names the outputs in place of the checkpoint's own labels; `table` is where the user can set it."""
     checkpoint.require("classifier")
     if given is not None and len(given) != len(checkpoint.labels):
-        raise InputError(f"{table}.labels has {len(given)} names, but {checkpoint.name} has {len(checkpoint.labels)} outputs.")
+        raise InputError(
+            f"{table}.labels has {len(given)} names, but {checkpoint.name} has {len(checkpoint.labels)} outputs."
+        )
     labels = given or checkpoint.labels
     head = match_head(labels, role)
     if head is None:

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar, cast
 
-from parevo.errors import ParevoError, describe
+from parevo.errors import ParevoError
 from parevo.scheduling.stats import Stats
 from parevo.scheduling.workers import Workers
 
@@ -46,7 +46,7 @@ class Batcher(Generic[_I, _O]):
         self,
         run: Callable[[list[_I]], Sequence[_O | Exception] | Awaitable[Sequence[_O | Exception]]],
         workers: Workers,
-        limits: Limits = Limits(),  # noqa: B008 - frozen
+        limits: Limits = Limits(),
         cost: Callable[[_I], int] = lambda _: 1,
     ) -> None:
         self.stats = Stats()
@@ -69,7 +69,7 @@ class Batcher(Generic[_I, _O]):
         async with self._room:
             if self._closed:
                 raise _closed()
-            entry = _Entry(item, self._cost(item), asyncio.get_running_loop().create_future())
+            entry: _Entry[_I, _O] = _Entry(item, self._cost(item), asyncio.get_running_loop().create_future())
             self._queue[entry] = None
             self._unanswered.add(entry)
             if not self._dispatching:
@@ -143,7 +143,7 @@ class Batcher(Generic[_I, _O]):
             if inspect.iscoroutinefunction(self._run):
                 results = await self._run(items)
             else:
-                results = await self._workers.run(partial(_guarded, self._run, items))
+                results = await self._workers.run(partial(self._run, items))
         except asyncio.CancelledError:
             if self._closed:
                 raise
@@ -165,14 +165,6 @@ class Batcher(Generic[_I, _O]):
             else:
                 self.stats.computed += 1
                 entry.future.set_result(result)
-
-
-def _guarded(run: Callable[[list[Any]], Any], items: list[Any]) -> Any:
-    """A future cannot carry these two: one would strand its callers, and the other end the event loop."""
-    try:
-        return run(items)
-    except (StopIteration, SystemExit) as error:
-        raise ParevoError(f"A batch ended with {describe(error)}") from error
 
 
 def _closed() -> ParevoError:

@@ -3,10 +3,35 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+
+from parevo.errors import ParevoError
 
 _I = TypeVar("_I")
 _O = TypeVar("_O")
+
+
+class Lazy(Generic[_O]):
+    """A value that is made once, at the first call. A caller that gives up does not stop that; a failure is retried."""
+
+    def __init__(self, make: Callable[[], Awaitable[_O]]) -> None:
+        self.value: _O | None = None
+        self._make = make
+        self._task: asyncio.Future[_O] | None = None
+
+    async def __call__(self) -> _O:
+        if self.value is None:
+            if self._task is None or (self._task.done() and (self._task.cancelled() or self._task.exception())):
+                self._task = asyncio.ensure_future(self._make())
+            task = self._task
+            await asyncio.wait([task])
+            if task.cancelled():
+                raise ParevoError("The engine is closed.")
+            self.value = task.result()
+        return self.value
+
+    async def cancel(self) -> None:
+        await cancel([self._task] if self._task else [])
 
 
 async def gather(work: Iterable[Awaitable[_O]]) -> list[_O]:
@@ -47,6 +72,6 @@ async def for_each(function: Callable[[_I], Awaitable[object]], items: Iterable[
 
 async def cancel(tasks: Iterable[asyncio.Future[Any]]) -> None:
     """Cancel the tasks, and wait until they have ended."""
-    running = [task for task in tasks if task.cancel()]
+    running = [task for task in list(tasks) if task.cancel()]
     if running:
         await asyncio.gather(*running, return_exceptions=True)

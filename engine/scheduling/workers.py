@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from parevo.errors import ParevoError, describe
+
 _T = TypeVar("_T")
 
 
@@ -26,7 +28,15 @@ class Workers:
         self._turns.release()
 
     async def run(self, function: Callable[[], _T]) -> _T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _guarded, function)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _guarded(function: Callable[[], _T]) -> _T:
+    """A future cannot carry these two: one would strand its callers, and the other end the event loop."""
+    try:
+        return function()
+    except (StopIteration, SystemExit) as error:
+        raise ParevoError(describe(error)) from error

@@ -64,7 +64,9 @@ class ClassifierTrainer:
         saved = time.monotonic()
         for step in range(self._restore(checkpoint), len(batches)):
             share = (step + 1) / (len(batches) + 1)
-            descend(self._optimizer, self._loss(batches[step]), peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
+            descend(
+                self._optimizer, self._loss(batches[step]), peak * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+            )
             if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
                 self._save_checkpoint(checkpoint, step + 1)
                 saved = time.monotonic()
@@ -122,7 +124,9 @@ class ClassifierTrainer:
             if key == "value":
                 parameter.data.copy_(tensor)
             else:
-                self._optimizer.state[parameter][key] = tensor.to("cpu" if key == "step" else parameter.device, copy=True)
+                self._optimizer.state[parameter][key] = tensor.to(
+                    "cpu" if key == "step" else parameter.device, copy=True
+                )
         return step
 
 

@@ -34,7 +34,9 @@ def split(claims: Sequence[Claim], share: float, seed: int) -> tuple[list[Claim]
             held.update(group)
     parts = [c for i, c in enumerate(claims) if i not in held], [c for i, c in enumerate(claims) if i in held]
     if not all(any(claim.gold for claim in part) for part in parts):
-        raise InputError("There are too few claims with evidence, on different abstracts, to train and to hold some out.")
+        raise InputError(
+            "There are too few claims with evidence, on different abstracts, to train and to hold some out."
+        )
     return parts
 
 

@@ -56,7 +56,7 @@ def save_weights(model: Any, base: Checkpoint, folder: Path, dtype: torch.dtype 
         return
     tensors = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
     save_file({k: v.to("cpu", dtype).contiguous() for k, v in tensors.items()}, folder / "adapter_model.safetensors")
-    config = model.peft_config["default"]
+    config: Any = model.peft_config["default"]
     write_json(
         folder / "adapter_config.json",
         {

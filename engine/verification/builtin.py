@@ -10,8 +10,7 @@ from parevo.models.loader import Models, Precision
 from parevo.protocols import Progress
 from parevo.records import Document, Result
 from parevo.retrieval.indexes import open_retriever
-from parevo.scheduling.memo import Memo
-from parevo.scheduling.tasks import gather
+from parevo.scheduling.tasks import Lazy, gather
 from parevo.verification.rerrfact import FEATURES, Stage, Verifier, role_of
 
 
@@ -34,11 +33,16 @@ class BuiltinTarget:
         self._models = models
         self._verdicts = models.scheduler.memo("verdicts", verifier.verify)
         self._confirmations = models.scheduler.memo("confirmations", self._verify_in_fp32)
-        self._twin = Memo(self._open_twin, 1)  # flips are rare, so the fp32 models load at the first one
+        self._twin = Lazy(self._open_twin)  # flips are rare, so the fp32 models load at the first one
 
     @classmethod
     async def open(
-        cls, settings: VerifierSettings, corpus: list[Document], models: Models, precision: Precision, progress: Progress
+        cls,
+        settings: VerifierSettings,
+        corpus: list[Document],
+        models: Models,
+        precision: Precision,
+        progress: Progress,
     ) -> "BuiltinTarget":
         two_step = settings.sufficiency is not None
         # Every model is found and its labels are checked before anything slow starts.
@@ -46,7 +50,7 @@ class BuiltinTarget:
         opened: list[Any] = await gather(
             [open_retriever(corpus, settings.retrieval, models, progress), _open_stages(settings, models, precision)]
         )
-        identity = settings.model_dump(mode="json")
+        identity = {"kind": "a built-in verifier", **settings.model_dump(mode="json")}
         identity["corpus"] = digest([(document.id, document.title, document.sentences) for document in corpus])
         for name, (checkpoint, _) in found.items():
             identity[name]["model"] = models.describe(checkpoint, precision)
@@ -62,11 +66,11 @@ class BuiltinTarget:
         return await self._confirmations(claim)
 
     async def _verify_in_fp32(self, claim: str) -> Result:
-        return await (await self._twin("fp32")).verify(claim)
+        return await (await self._twin()).verify(claim)
 
-    async def _open_twin(self, precision: Precision) -> Verifier:
+    async def _open_twin(self) -> Verifier:
         settings = self.verifier.settings
-        return Verifier(settings, self.verifier.retriever, await _open_stages(settings, self._models, precision))
+        return Verifier(settings, self.verifier.retriever, await _open_stages(settings, self._models, "fp32"))
 
 
 def _stages(settings: VerifierSettings) -> dict[str, StageSettings]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from parevo.config import PRESETS, VerifierSettings, merge, validate
+from parevo.config import PRESETS, RetrievalSettings, VerifierSettings, merge, validate
 from parevo.errors import InputError
 from parevo.formats.files import write_json
 from parevo.verification.rerrfact import FEATURES
@@ -17,7 +17,7 @@ _FILE = "verifier.json"
 
 
 def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettings:
-    values = PRESETS[target] if target in PRESETS else _read(DEFAULT if target == "default" else Path(target))
+    values = _values(target)
     for stage in FEATURES:
         change = changes.get(stage)
         if target not in PRESETS and isinstance(change, Mapping) and "model" in change:
@@ -30,6 +30,16 @@ def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettin
     return settings
 
 
+def retrieval_settings(target: str, changes: Mapping[str, Any]) -> RetrievalSettings:
+    """These alone, which a preset has before its models are named."""
+    return validate(RetrievalSettings, merge(_values(target), changes).get("retrieval", {}), "verifier.retrieval")
+
+
+def model_names(settings: VerifierSettings) -> list[str]:
+    embedder = [] if settings.retrieval.mode == "sparse" else [settings.retrieval.embedder]
+    return embedder + [stage.model for name in FEATURES if (stage := getattr(settings, name))]
+
+
 def write_verifier(folder: Path, settings: VerifierSettings) -> None:
     """Models inside the folder are named relative to it, so that it can be moved."""
     values = settings.model_dump()
@@ -37,6 +47,10 @@ def write_verifier(folder: Path, settings: VerifierSettings) -> None:
         if values[stage] and Path(values[stage]["model"]) == folder.absolute() / stage:
             values[stage]["model"] = f"./{stage}"
     write_json(folder / _FILE, {"format": FORMAT, **values})
+
+
+def _values(target: str) -> dict[str, Any]:
+    return PRESETS[target] if target in PRESETS else _read(DEFAULT if target == "default" else Path(target))
 
 
 def _read(folder: Path) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def official_figures(claims: Sequence[Claim], predictions: Sequence[Sequence[Evi
                 correct["sentence_label"] += selected
                 correct["abstract_label_only"] += 1
                 correct["abstract_rationalized"] += any(rationale <= counted for rationale in whole)
-    figures = {}
+    figures: dict[str, float] = {}
     for measure in MEASURES:
         unit = measure.partition("_")[0]
         precision, recall = correct[measure] / max(predicted[unit], 1), correct[measure] / max(wanted[unit], 1)
@@ -54,6 +54,8 @@ def claim_accuracy(claims: Sequence[Claim], predictions: Sequence[Sequence[Evide
 def retrieval_recall(claims: Sequence[Claim], rankings: Sequence[Sequence[str]], depth: int) -> float:
     """The share of gold abstracts among the first `depth` retrieved."""
     found = [
-        doc_id in ranking[:depth] for claim, ranking in zip(claims, rankings, strict=True) for doc_id in claim.gold or ()
+        doc_id in ranking[:depth]
+        for claim, ranking in zip(claims, rankings, strict=True)
+        for doc_id in claim.gold or ()
     ]
     return sum(found) / max(len(found), 1)

@@ -73,7 +73,10 @@ def _new_shape(settings: Settings) -> VerifierSettings:
     shape: dict[str, Any] = {"min_sentences": 1, "max_sentences": 3}
     for name in FEATURES:
         # A ranker expects the query first, and an entailment model the premise.
-        shape[name] = {"model": getattr(settings.training, name).base, "claim_first": name in ("abstracts", "rationales")}
+        shape[name] = {
+            "model": getattr(settings.training, name).base,
+            "claim_first": name in ("abstracts", "rationales"),
+        }
     return validate(VerifierSettings, merge(shape, settings.verifier), "verifier")
 
 
@@ -145,7 +148,15 @@ class _Job:
         recipe = getattr(training, name)
         base = find_checkpoint(recipe.base)
         inputs = digest(
-            [list(map(tuple, found)), claim_first, role, base.content, recipe.model_dump(), training.method, training.seed]
+            [
+                list(map(tuple, found)),
+                claim_first,
+                role,
+                base.content,
+                recipe.model_dump(),
+                training.method,
+                training.seed,
+            ]
         )
         if folder.exists():
             record = folder / "training.json"

@@ -1,0 +1,3 @@
+from parevo.cli.main import main
+
+main()
