@@ -1,1 +1,1 @@
-"""Speed measurements: `python -m benchmarks NAME --json`."""
+"""Measurements: `python -m benchmarks NAME --json`."""

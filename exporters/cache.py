@@ -36,7 +36,7 @@ def ensure_export(checkpoint: Checkpoint, precision: Precision, root: Path | Non
     root = root or cache_root() / "exports"
     folder = export_folder(root, checkpoint, precision)
     if not folder.exists():
-        _log.info("Exporting %s to ONNX (%s); this happens once", checkpoint.name, precision)
+        _log.info("Exporting %s to ONNX (%s); this happens once", checkpoint.short_name, precision)
         _run_worker(checkpoint, precision, root)
     try:
         manifest = Manifest.read(folder)

@@ -20,9 +20,9 @@ from parevo.backends.base import Floats
 from parevo.backends.ort import Session
 from parevo.exporters.graphs import Builder, Linear, linears, replace_linears, save
 
-# Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits, which saturates on weights beyond 7 bits.
-_WEIGHT_RANGE = 63
-_ACTIVATION_RANGE = 127
+# Without VNNI, x86 adds the uint8 x int8 products of rows 2i and 2i + 1 in 16 bits. That cannot saturate if the sum
+# of those two weights stays in range too, which costs less accuracy than cutting every weight to 7 bits.
+_RANGE = 127
 _ROWS_PER_CALL = 48
 _DAMPING = 0.3
 _BLOCK = 128
@@ -99,7 +99,7 @@ def _quantize_input(graph: Builder, name: str, seen: Floats, weights: list[Float
 
     x = graph.op("Mul", graph.op("Sub", name, graph.constant(shift)), graph.constant(1 / spread))
     peak = graph.op("ReduceMax", graph.op("Abs", x), graph.constant(np.array([-1])), keepdims=1)
-    scale = graph.op("Mul", peak, graph.constant(np.array(1 / _ACTIVATION_RANGE, np.float32)))
+    scale = graph.op("Mul", peak, graph.constant(np.array(1 / _RANGE, np.float32)))
     scale = graph.op("Add", scale, graph.constant(np.array(1e-12, np.float32)))
     unit, zero = graph.constant(np.array(1, np.float32)), graph.constant(np.array(128, np.uint8))
     integers = graph.op("QuantizeLinear", graph.op("Div", x, scale), unit, zero)
@@ -116,7 +116,8 @@ def _feedback(seen: Floats) -> Floats:
 
 
 def _quantize_weight(weight: Floats, feedback: Floats) -> tuple[NDArray[np.int8], Floats]:
-    scales = np.maximum(np.abs(weight).max(axis=0), 1e-12) / _WEIGHT_RANGE
+    sums = weight[:-1:2] + weight[1::2]
+    scales = np.maximum(np.abs(weight).max(axis=0), np.abs(sums).max(axis=0, initial=1e-12)) / _RANGE
     rest = weight / scales
     integers = np.empty(weight.shape, np.int8)
     for start in range(0, len(rest), _BLOCK):
@@ -124,7 +125,8 @@ def _quantize_weight(weight: Floats, feedback: Floats) -> tuple[NDArray[np.int8]
         errors = np.empty((stop - start, rest.shape[1]), np.float32)
         for row in range(start, stop):
             value = rest[row] - feedback[start:row, row] @ errors[: row - start]
-            integers[row] = np.clip(np.rint(value), -_WEIGHT_RANGE, _WEIGHT_RANGE)
+            partner = integers[row - 1].astype(np.float32) if row % 2 else np.float32(0)
+            integers[row] = np.clip(np.rint(value), -_RANGE - np.minimum(partner, 0), _RANGE - np.maximum(partner, 0))
             errors[row - start] = value - integers[row]
         rest[stop:] -= feedback[start:stop, stop:].T @ errors
     return integers, scales.astype(np.float32)

@@ -25,7 +25,8 @@ def verifier(
     device: Annotated[_Device | None, Option(help="Default: cpu.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0.")] = None,
     only: Annotated[
-        list[str] | None, Option(metavar="STAGE", help="Train this stage, and take the others from --target.")
+        list[str] | None,
+        Option(metavar="STAGE", help="Train this stage, or just the thresholds; take the rest from --target."),
     ] = None,
     target: Annotated[str | None, Option(help="With --only: default, or a trained folder.")] = None,
     limit: options.Limit = None,

@@ -39,7 +39,15 @@ class Scheduler:
 
     def memo(self, name: str, compute: Callable[[_K], Awaitable[_O]], *, cache: bool = True) -> Memo[_K, _O]:
         """Named like the batcher that it stands before, it reports in the same row."""
-        return Memo(compute, self._capacity if cache else 0, self._stats.setdefault(name, Stats()))
+        alone = name not in self._stats
+        stats = self._stats.setdefault(name, Stats())
+
+        async def counted(key: _K) -> _O:
+            value = await compute(key)
+            stats.computed += 1
+            return value
+
+        return Memo(counted if alone else compute, self._capacity if cache else 0, stats)
 
     def own_thread(self) -> Workers:
         """A thread outside the budget, for foreign code that must always be called from the same one."""

@@ -1,6 +1,6 @@
 """Choose a stage's feature weights and threshold on held-out claims."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,14 @@ def calibrate(
     fit = LogisticRegression(max_iter=1000).fit(matrix / scale, truth)
     weights, bias = np.round(fit.coef_[0] / scale, 4), round(float(fit.intercept_[0]), 4)
     chances = expit(matrix @ weights + bias)
-    scores = [f_score((truth & (chances >= t)).sum(), (chances >= t).sum(), wanted, beta) for t in _THRESHOLDS]
-    nearness = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / _SMOOTHING) ** 2)
-    threshold = _THRESHOLDS[np.argmax(nearness @ scores / nearness.sum(axis=1))]
+    threshold = best_threshold(lambda t: f_score((truth & (chances >= t)).sum(), (chances >= t).sum(), wanted, beta))
     return {
         "weights": {"bias": bias, **dict(zip(names, weights.tolist(), strict=True))},
-        "threshold": round(float(threshold), 2),
+        "threshold": threshold,
     }
+
+
+def best_threshold(score: Callable[[float], float]) -> float:
+    scores = [score(threshold) for threshold in _THRESHOLDS]
+    nearness = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / _SMOOTHING) ** 2)
+    return round(float(_THRESHOLDS[np.argmax(nearness @ scores / nearness.sum(axis=1))]), 2)

@@ -19,12 +19,12 @@ from parevo.formats.files import atomic_folder, digest, exclusive, write_json
 from parevo.formats.scifact import check_gold
 from parevo.models.loader import Models
 from parevo.protocols import Progress
-from parevo.records import Claim, Document, Verdict
+from parevo.records import Claim, Document, Evidence, Verdict
 from parevo.retrieval.indexes import open_retriever
 from parevo.scheduling.scheduler import Scheduler
 from parevo.scheduling.tasks import in_order
 from parevo.training import examples
-from parevo.training.calibration import calibrate
+from parevo.training.calibration import best_threshold, calibrate
 from parevo.training.classifier import ClassifierTrainer, require_device
 from parevo.training.examples import Example
 from parevo.verification.builtin import open_stage
@@ -38,6 +38,7 @@ _Observation = tuple[Scored[Any], bool]
 _log = logging.getLogger(__name__)
 # Stage 2 favours recall: a later stage can still turn a wrong abstract down, but none can bring one back.
 _ABSTRACT_BETA = 2.0
+_THRESHOLDS = "thresholds"  # as the one name in `only`, it trains nothing
 
 
 async def train_verifier(
@@ -52,7 +53,7 @@ async def train_verifier(
     check_gold(claims, corpus)
     require_device(settings.training.device)
     shape = verifier_settings(settings.target, settings.verifier) if only else _new_shape(settings)
-    if absent := [name for name in only if name not in FEATURES or not getattr(shape, name)]:
+    if absent := [name for name in only if name != _THRESHOLDS and not (name in FEATURES and getattr(shape, name))]:
         raise InputError(f"The verifier has no stage {absent[0]!r}; stages are called {', '.join(FEATURES)}.")
     training, held_out = examples.split(claims, settings.training.held_out, settings.training.seed)
     scheduler = Scheduler(thread_budget(settings), cached_results=1 << 17)
@@ -64,6 +65,7 @@ async def train_verifier(
             for name in FEATURES:
                 if getattr(shape, name):
                     await job.add_stage(name, train=not only or name in only)
+            await job.refine_rationales()
             return await job.finish()
     finally:
         await scheduler.close()
@@ -116,6 +118,28 @@ class _Job:
         # The sufficiency stage is judged by whether the final label is right, so it waits for the stance.
         if name != "sufficiency":
             await self._calibrate(name)
+
+    async def refine_rationales(self) -> None:
+        """Stage 3's threshold was set on gold abstracts. Set it again on those that the whole verifier reports."""
+
+        async def reported(claim: Claim) -> list[list[tuple[Evidence, list[Scored[int]]]]]:
+            evidence = (await self._verifier.verify(claim.text)).evidence
+            return [
+                [(e, await self._verifier.score_sentences(claim.text, self._corpus[str(e.doc_id)])) for e in evidence]
+            ]
+
+        def score(threshold: float) -> float:
+            self._set("rationales", {"threshold": threshold})
+            select = self._verifier.select_sentences
+            predictions = [
+                [replace(item, sentences=tuple(s.item for s in select(sentences))) for item, sentences in found]
+                for found in seen
+            ]
+            return official_figures(self._held_out, predictions)["sentence_label_f1"]
+
+        seen = await self._each("Refining rationales", self._held_out, reported)
+        self._set("rationales", {"threshold": best_threshold(score)})
+        await self._calibrate("stance")
 
     async def finish(self) -> dict[str, Any]:
         stages = {name: stage.settings for name, stage in self._stages.items()}
