@@ -45,6 +45,7 @@ class VerifierSettings(_Frozen):
     view: Literal["reduced", "released", "whole"] = "reduced"
     abstracts: Annotated[StageSettings | None, _Off] = None
     rationales: StageSettings
+    shortlist: PositiveInt = 4
     min_sentences: int = Field(default=0, ge=0)
     max_sentences: Annotated[PositiveInt | None, _Off] = None
     sufficiency: Annotated[StageSettings | None, _Off] = None  # without it, `stance` decides three ways
@@ -110,6 +111,7 @@ class TrainingSettings(_Frozen):
     seed: int = Field(default=0, ge=0, lt=2**63)
     held_out: float = Field(default=0.2, gt=0, lt=1)
     coupling: Literal["loose", "gold"] = "loose"
+    review: bool = True
     abstracts: Recipe = Recipe(base=_RANKER, epochs=2, negative_share=0.3)
     rationales: Recipe = Recipe(base=_RANKER, epochs=3, negative_share=0.35)
     sufficiency: Recipe = Recipe(base=_READER, epochs=1, batch_size=8, rank=8)

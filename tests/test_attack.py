@@ -13,7 +13,7 @@ from parevo import Engine, InputError, TargetError, Verdict, demo
 from parevo.verification.rerrfact import Verifier
 from tests import planted
 from tests.conftest import ROOT
-from tests.support import SMALL, parevo, read_lines, write_lines, write_toml
+from tests.support import CLAIMS, SMALL, parevo, read_lines, write_lines, write_toml
 
 # The smallest T5 mostly loses the thread unless it is kept to its likeliest words.
 SETTINGS = {**SMALL, "generator": {**SMALL["generator"], "top_k": 5}, "threads": 2}
@@ -163,7 +163,7 @@ async def test_a_target_that_dies_loses_nothing(tmp_path):
 
 
 async def test_a_flip_that_only_int8_shows_is_no_attack(tmp_path, monkeypatch):
-    claim, verify, verifiers = "Lorvastin reduces the risk of stroke in adults.", Verifier.verify, []
+    claim, verify, verifiers = CLAIMS[0], Verifier.verify, []
 
     async def noisy(self, text):
         """The first verifier to be asked is the int8 one; here its noise flips every paraphrase."""
@@ -173,7 +173,7 @@ async def test_a_flip_that_only_int8_shows_is_no_attack(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Verifier, "verify", noisy)
     async with Engine(demo.CORPUS, **SETTINGS) as engine:
-        assert [found async for found in engine.attack([claim], tmp_path, iterations=1, samples=20)] == []
+        assert [found async for found in engine.attack([claim], tmp_path, iterations=1, samples=40)] == []
         stats = engine.stats()
     assert summary(tmp_path)["unstable"] > 0
     assert stats[f"{SMALL['checker']['model']} (fp32)"]["computed"] > 0

@@ -7,6 +7,7 @@ import pytest
 
 import parevo as package
 from parevo import demo
+from parevo.config import Settings, load_settings
 from parevo.verification.folders import DEFAULT
 from tests.conftest import ROOT
 from tests.support import parevo
@@ -57,3 +58,8 @@ def test_bad_input_exits_with_2_and_one_line(tmp_path, arguments, cause):
 def test_an_input_is_never_overwritten(tmp_path):
     (pairs := tmp_path / "pairs.jsonl").write_text('{"original": "a", "paraphrase": "b"}')
     assert "also an input" in parevo("check", pairs, "--out", pairs, code=2).stderr
+
+
+def test_the_documented_settings_are_the_defaults():
+    shown = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "settings.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert load_settings(None, tomllib.loads(shown[1])) == Settings()

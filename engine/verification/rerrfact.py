@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-import numpy as np
-
-from parevo.backends.base import Floats, softmax
+from parevo.backends.base import Floats
 from parevo.config import StageSettings, VerifierSettings
 from parevo.models.encoders import Pair, PairClassifier
 from parevo.models.labels import Head, Role
@@ -21,10 +19,12 @@ _T = TypeVar("_T")
 # What a stage's `weights` may name. "model" is the classifier's log-odds; docs/training.md explains the rest.
 FEATURES = {
     "abstracts": ("bias", "model", "gap", "sparse", "dense", "retrieval_gap"),
-    "rationales": ("bias", "model", "gap", "position", "last"),
+    "rationales": ("bias", "model", "gap", "position", "last", "review", "review_gap"),
     "sufficiency": ("bias", "model", "abstract", "rationale"),
     "stance": ("bias", "model"),  # a three-way stance may also use those of "sufficiency"
 }
+_REVIEW = frozenset({"review", "review_gap"})
+_GIVEN = 3.0  # the log-odds, about 95%, that stand in for stage 2's where it is skipped
 
 
 def role_of(stage: str, *, two_step: bool) -> Role:
@@ -105,10 +105,19 @@ class Verifier:
     async def score_sentences(self, claim: str, document: Document) -> list[Scored[int]]:
         stage, last = self.stages["rationales"], len(document.sentences) - 1
         odds = await gather(stage.log_odds(claim, sentence) for sentence in document.sentences)
-        return [
-            stage.score(index, model=value, gap=value - max(odds), position=index / max(last, 1), last=index == last)
+        features = {
+            index: {"model": value, "gap": value - max(odds), "position": index / max(last, 1), "last": index == last}
             for index, value in enumerate(odds)
-        ]
+        }
+        if not _REVIEW.isdisjoint(stage.settings.weights):
+            # The small ranker finds the likely sentences, and the larger reader of stage 4 tells them apart.
+            shortlist = sorted(features, key=lambda index: -odds[index])[: self.settings.shortlist]
+            reviews = await gather(self._enough(claim, document.sentences[index]) for index in shortlist)
+            features = {
+                index: features[index] | {"review": value, "review_gap": value - max(reviews)}
+                for index, value in zip(shortlist, reviews, strict=True)
+            }
+        return [stage.score(index, **values) for index, values in features.items()]
 
     def select_sentences(self, sentences: Sequence[Scored[int]]) -> list[Scored[int]]:
         ranked = sorted(sentences, key=lambda scored: -scored.log_odds)
@@ -121,21 +130,26 @@ class Verifier:
         """The abstract's label, scored by whether there is enough information; and the chance of its direction."""
         text, stance = joined(abstract.item, (scored.item for scored in rationale)), self.stages["stance"]
         context = {"abstract": abstract.log_odds, "rationale": max(scored.log_odds for scored in rationale)}
-        if (first := self.stages.get("sufficiency")) is None:
-            against, neither, for_it = stance.head.logits(await stance.outputs(claim, text))
-            label = Verdict.SUPPORT if for_it > against else Verdict.CONTRADICT
-            # Above 0 exactly where NOT_ENOUGH_INFO is not the likeliest of the three.
-            enough = stance.score(label, model=max(for_it, against) - neither, **context)
-            chance = float(softmax(np.array([for_it, against])).max())
-            return enough if stance.passes(enough) else _undecided(enough), chance
-        enough = first.score(Verdict.NOT_ENOUGH_INFO, model=await first.log_odds(claim, text), **context)
-        if not first.passes(enough):
+        gate = self.stages.get("sufficiency", stance)
+        enough = gate.score(Verdict.NOT_ENOUGH_INFO, model=await self._enough(claim, text), **context)
+        if not gate.passes(enough):
             return enough, 0.0
-        direction = stance.score(text, model=await stance.log_odds(claim, text))
-        supported = stance.passes(direction)
+        if gate is stance:
+            against, _, for_it = stance.head.logits(await stance.outputs(claim, text))
+            direction, supported = Scored(text, {}, for_it - against), for_it > against
+        else:
+            direction = stance.score(text, model=await stance.log_odds(claim, text))
+            supported = stance.passes(direction)
         label = Verdict.SUPPORT if supported else Verdict.CONTRADICT
-        chance = direction.probability if supported else 1 - direction.probability
-        return Scored(label, enough.features, enough.log_odds), chance
+        return replace(enough, item=label), direction.probability if supported else 1 - direction.probability
+
+    async def _enough(self, claim: str, text: str) -> float:
+        """The log-odds that the text decides the claim, one way or the other."""
+        if first := self.stages.get("sufficiency"):
+            return await first.log_odds(claim, text)
+        stance = self.stages["stance"]
+        against, neither, for_it = stance.head.logits(await stance.outputs(claim, text))
+        return max(for_it, against) - neither  # above 0 exactly where NOT_ENOUGH_INFO is not the likeliest
 
     async def read(self, claim: str, documents: Sequence[Document]) -> tuple[Evidence, ...]:
         """Stages 3 and 4 alone, on abstracts that are given as relevant."""
@@ -160,10 +174,3 @@ class Verifier:
             confidence=round(decision.probability * chance, 4),
         )
         return evidence, decision.probability
-
-
-_GIVEN = 3.0  # the log-odds, about 95%, that stand in for stage 2's where it is skipped
-
-
-def _undecided(scored: Scored[Verdict]) -> Scored[Verdict]:
-    return Scored(Verdict.NOT_ENOUGH_INFO, scored.features, scored.log_odds)

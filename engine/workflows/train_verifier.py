@@ -115,12 +115,15 @@ class _Job:
         chosen = chosen.model_copy(update=changes)
         stage = await open_stage(self._models, name, chosen, self._settings.precision, two_step=self._two_step)
         self._stages[name] = stage
-        # The sufficiency stage is judged by whether the final label is right, so it waits for the stance.
-        if name != "sufficiency":
+        if name in ("abstracts", "rationales"):  # the next stage learns from what this one selects
             await self._calibrate(name)
 
     async def refine_rationales(self) -> None:
-        """Stage 3's threshold was set on gold abstracts. Set it again on those that the whole verifier reports."""
+        """Now that stage 4 exists, let it review sentences, and set stage 3's threshold on the reported abstracts."""
+        if self._settings.training.review:
+            self._set("rationales", {"weights": {"model": 1.0, "review": 0.0}})
+            await self._calibrate("rationales")
+        await self._calibrate("stance")
 
         async def reported(claim: Claim) -> list[list[tuple[Evidence, list[Scored[int]]]]]:
             evidence = (await self._verifier.verify(claim.text)).evidence
