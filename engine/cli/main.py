@@ -1,5 +1,6 @@
 """The `parevo` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import signal
@@ -60,6 +61,8 @@ def _interrupt(resumable: bool) -> NoReturn:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show β should not end a finished run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="parevo")
     except (ParevoError, OSError, sqlite3.Error) as error:

@@ -1,4 +1,4 @@
-"""JSON Lines as people save them, each row with its place for error messages."""
+"""JSON Lines or a JSON array as people save them, each row with its place for error messages."""
 
 import codecs
 import os
@@ -106,6 +106,13 @@ def _decode(content: bytes, name: str) -> str:
 
 
 def _parse(text: str, name: str) -> Iterator[tuple[str, Any]]:
+    if text.lstrip().startswith("["):
+        try:
+            items = orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: not a JSON array ({error.msg}).") from None
+        yield from ((f"{name}, item {number}", item) for number, item in enumerate(items, 1))
+        return
     # Not splitlines(): it also breaks at U+2028 and others, which JSON allows inside a string.
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         if line.strip():

@@ -1,11 +1,13 @@
 """Claims, corpora and predictions in SciFact's formats."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 from parevo.errors import InputError
 from parevo.formats.rows import Row, Source, read_rows
 from parevo.records import Claim, Document, Evidence, Gold, Id, Result, Verdict, majority, read_verdict
+
+_SHAPE = '{"sentences": [...], "label": "..."}'
 
 
 def read_claims(source: Source, limit: int | None = None) -> list[Claim]:
@@ -40,24 +42,20 @@ def read_predictions(source: Source) -> dict[str, tuple[Evidence, ...]]:
     predictions = {}
     for row in read_rows(source, "predictions"):
         row.require("id")
-        evidence = parse_evidence(row.require("evidence"))
-        if evidence is None:
-            raise row.error('"evidence" must map each document id to {"sentences": [...], "label": ...}.')
+        given = row.require("evidence")
+        try:
+            evidence = parse_evidence(given)
+        except InputError as error:
+            raise row.error(str(error)) from None
         predictions[str(row.identifier("id", taken))] = evidence
     return predictions
 
 
-def parse_evidence(value: object) -> tuple[Evidence, ...] | None:
-    """The evidence of a SciFact prediction; None for any other shape."""
+def parse_evidence(value: object) -> tuple[Evidence, ...]:
+    """The evidence of a SciFact prediction."""
     if not isinstance(value, Mapping):
-        return None
-    found = []
-    for doc_id, item in value.items():
-        label = read_verdict(item.get("label")) if isinstance(item, Mapping) else None
-        if label is None or not _are_indexes(item.get("sentences")):
-            return None
-        found.append(Evidence(doc_id=doc_id, label=label, sentences=tuple(item["sentences"])))
-    return tuple(found)
+        raise InputError(f'"evidence" must map each document id to {_SHAPE}.')
+    return tuple(_evidence(doc_id, item) for doc_id, item in value.items())
 
 
 def check_gold(claims: Iterable[Claim], corpus: Sequence[Document] = ()) -> None:
@@ -112,24 +110,29 @@ def _gold(row: Row) -> dict[str, Gold] | None:
     evidence = row.fields.get("evidence")
     if evidence is None:
         return None
-    shape = (
-        '"evidence" must map each document id to a list of {"sentences": [...], "label": "SUPPORT" or "CONTRADICT"}.'
-    )
-    if not isinstance(evidence, Mapping):
-        raise row.error(shape)
+    if not isinstance(evidence, Mapping) or not all(isinstance(items, list) and items for items in evidence.values()):
+        raise row.error(f'"evidence" must map each document id to a list of {_SHAPE}.')
     gold = {}
     for doc_id, items in evidence.items():
-        if not isinstance(items, list) or not items or not all(isinstance(item, Mapping) for item in items):
-            raise row.error(shape)
-        label, *others = {read_verdict(item.get("label")) for item in items}
+        try:
+            rationales = [_evidence(doc_id, item) for item in items]
+        except InputError as error:
+            raise row.error(str(error)) from None
+        label, *others = {item.label for item in rationales}
         if others:
             raise row.error(f"the rationales of abstract {doc_id} disagree on its label.")
-        rationales = [item.get("sentences") for item in items]
-        if label in (None, Verdict.NOT_ENOUGH_INFO) or not all(item and _are_indexes(item) for item in rationales):
-            raise row.error(shape)
-        gold[str(doc_id)] = Gold(Verdict(str(label)), tuple(map(tuple, rationales)))
+        if label is Verdict.NOT_ENOUGH_INFO or not all(item.sentences for item in rationales):
+            raise row.error(f"abstract {doc_id} is listed as evidence without information; leave it out.")
+        gold[str(doc_id)] = Gold(label, tuple(item.sentences for item in rationales))
     return gold
 
 
-def _are_indexes(value: object) -> TypeGuard[Sequence[int]]:
-    return isinstance(value, list | tuple) and all(type(index) is int and index >= 0 for index in value)
+def _evidence(doc_id: Id, item: object) -> Evidence:
+    if not isinstance(item, Mapping):
+        raise InputError(f"the evidence of abstract {doc_id} must have the form {_SHAPE}.")
+    label, sentences = read_verdict(item.get("label")), item.get("sentences")
+    if label is None:
+        raise InputError(f"the label {item.get('label')!r} of abstract {doc_id} is none of {', '.join(Verdict)}.")
+    if not isinstance(sentences, list | tuple) or not all(type(index) is int and index >= 0 for index in sentences):
+        raise InputError(f"the sentences of abstract {doc_id} must be a list of whole numbers, not {sentences!r}.")
+    return Evidence(doc_id=doc_id, label=label, sentences=tuple(sentences))

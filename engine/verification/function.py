@@ -112,10 +112,12 @@ def _plain(value: Any) -> Any:
 
 
 def _result(claim: str, answer: _Answer) -> Result:
-    evidence = parse_evidence(answer["evidence"])
-    details = answer["evidence"] if evidence is None else None
+    try:
+        evidence, details = parse_evidence(answer["evidence"]), None
+    except InputError:
+        evidence, details = (), answer["evidence"]
     verdict = Verdict(answer["label"])
-    return Result(claim=claim, verdict=verdict, evidence=evidence or (), scores=answer["scores"], details=details)
+    return Result(claim=claim, verdict=verdict, evidence=evidence, scores=answer["scores"], details=details)
 
 
 def _import(target: str) -> Function:
