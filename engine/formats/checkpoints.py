@@ -131,8 +131,9 @@ def _download(name: str) -> Path:
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
         raise InputError(f"{name} is neither a folder nor a model that the Hugging Face hub offers you.") from None
     except OSError as error:
+        cause = describe(error.__cause__ or error)
         raise ParevoError(
-            f"Cannot download {name} ({describe(error.__cause__ or error)}). Check the name and the network, or give a folder."
+            f"Cannot download {name} ({cause}). Check the name and the network, or give a folder."
         ) from error
     if any(folder.glob("*model*.safetensors")):
         write_json(receipt, {"name": name, "folder": str(folder), "files": [str(file) for file in _files(folder)]})
