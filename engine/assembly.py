@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from parevo.config import Settings, thread_budget
+from parevo.config import Settings, limit_spinning, thread_budget
 from parevo.equivalence.checker import SemanticChecker
 from parevo.errors import InputError
 from parevo.formats.checkpoints import Checkpoint
@@ -22,6 +22,7 @@ class Parts:
     def __init__(
         self, settings: Settings, corpus: Source | None, function: Function | None, progress: Progress
     ) -> None:
+        limit_spinning()
         self.settings = settings
         self.progress = progress
         self.scheduler = Scheduler(thread_budget(settings), CACHED_RESULTS if settings.cache else 0)

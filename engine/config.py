@@ -190,6 +190,11 @@ def load_settings(file: str | os.PathLike[str] | None, changes: Mapping[str, Any
     return validate(Settings, merge(Settings().model_dump(), merge(values, changes)))
 
 
+def limit_spinning() -> None:
+    """Call before torch loads. Its idle threads spin, which makes tuning many times slower on a busy machine."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
 def thread_budget(settings: Settings) -> int:
     if settings.threads:
         return settings.threads

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from parevo.config import limit_spinning
 from tests.support import SMALL, write_toml
 
 ROOT = Path(__file__).parent.parent
 
+limit_spinning()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 

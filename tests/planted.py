@@ -1,4 +1,4 @@
-"""A target with a planted weakness: a comma turns its answer round."""
+"""A target with a planted weakness: the word "can" turns its answer round."""
 
 CLAIMS = [
     f"{cause} {effect} in {group}."
@@ -15,4 +15,4 @@ CLAIMS = [
 
 
 def verify(claims):
-    return ["CONTRADICT" if "," in claim else "SUPPORT" for claim in claims]
+    return ["CONTRADICT" if "can" in claim.split() else "SUPPORT" for claim in claims]

@@ -17,7 +17,7 @@ from tests.support import CLAIMS, SMALL, parevo, read_lines, write_lines, write_
 
 # The smallest T5 mostly loses the thread unless it is kept to its likeliest words.
 SETTINGS = {**SMALL, "generator": {**SMALL["generator"], "top_k": 5}, "threads": 2}
-FEW = planted.CLAIMS[:6]
+FEW = planted.CLAIMS[:3] + planted.CLAIMS[6:9]
 
 
 def summary(run):
@@ -45,7 +45,7 @@ async def test_evolution_learns_a_planted_weakness_and_carries_it_to_other_claim
     assert len(elsewhere[0]) >= 2 * len(elsewhere[1])
     assert len({found.id for found in elsewhere[0]}) > len({found.id for found in elsewhere[1]})
     assert Counter(found.iteration for found in evolved)[2] > len(first)
-    assert all("," in found.paraphrase and found.verdict_after is Verdict.CONTRADICT for found in evolved)
+    assert all("can" in found.paraphrase.split() and found.verdict_after is Verdict.CONTRADICT for found in evolved)
     assert not summary(tmp_path / "False")["tunings"]
 
 
@@ -88,7 +88,7 @@ def test_a_run_killed_in_every_phase_equals_an_undisturbed_one(tmp_path):
 
 async def test_resuming_allows_more_iterations_but_no_other_inputs(tmp_path):
     first = await attack(tmp_path, evolve=False)
-    assert sorted(map(asdict, first), key=str) == sorted(read_lines(tmp_path / "attacks.jsonl"), key=str)
+    assert first and sorted(map(asdict, first), key=str) == sorted(read_lines(tmp_path / "attacks.jsonl"), key=str)
     more = await attack(tmp_path, evolve=False, iterations=2)
     assert set(more[: len(first)]) == set(first) and summary(tmp_path)["iterations"] == 2
     with pytest.raises(InputError, match=r"claims was 6 claims .* search\.seed was 0 and is now 1"):
@@ -159,7 +159,7 @@ async def test_a_target_that_dies_loses_nothing(tmp_path):
         await attack(tmp_path / "run", FEW, mortal)
     assert summary(tmp_path / "run").items() >= {"stopped": None, "queries": 6}.items()
     alive = True
-    assert set(await attack(tmp_path / "run", FEW, mortal)) == set(await attack(tmp_path / "plain"))
+    assert set(await attack(tmp_path / "run", FEW, mortal)) == set(await attack(tmp_path / "plain")) != set()
 
 
 async def test_a_flip_that_only_int8_shows_is_no_attack(tmp_path, monkeypatch):

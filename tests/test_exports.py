@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -99,6 +100,14 @@ def test_a_failed_export_leaves_nothing_behind(tiny_checkpoint, tmp_path, monkey
     with pytest.raises(OSError, match="No space"):
         worker.export(find_checkpoint(str(tiny_checkpoint())), "fp32", tmp_path)
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
+
+
+def test_models_can_be_fetched_from_several_threads(tmp_path, monkeypatch):
+    names = [RANKER, NLI, EMBEDDER, T5]
+    expected = [find_checkpoint(name) for name in names]
+    monkeypatch.setenv("PAREVO_CACHE", str(tmp_path))  # no receipts, so the hub is asked again
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(find_checkpoint, names)) == expected
 
 
 def test_pickled_weights_are_refused(tmp_path):

@@ -38,7 +38,7 @@ def verifier(
 
     from parevo.cli.evaluate import show_official
     from parevo.cli.terminal import live_progress
-    from parevo.config import load_settings
+    from parevo.config import limit_spinning, load_settings
     from parevo.formats.scifact import read_claims, read_corpus
     from parevo.verification.rerrfact import FEATURES
 
@@ -48,6 +48,7 @@ def verifier(
     training |= {"method": method, "device": device, "seed": seed}
     settings = load_settings(config, {"training": training, "target": target, "threads": threads})
     read, documents = read_claims(claims, limit), read_corpus(corpus)
+    limit_spinning()
 
     from parevo.workflows.train_verifier import train_verifier  # loads torch, so it comes after the quick refusals
 

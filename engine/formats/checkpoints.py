@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,7 @@ _log = logging.getLogger(__name__)
 # Data only: pickled weights and Python files are never fetched or read.
 _PATTERNS = ("*.json", "*model*.safetensors", "*.model", "vocab.txt", "merges.txt", "1_Pooling/config.json")
 _DEFAULT_WINDOW = 512
+_downloading = threading.Lock()  # the hub client's progress bars crash when two threads download at once
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,10 @@ def _download(name: str) -> Path:
 
     _log.info("Fetching %s", name)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=list(_PATTERNS), ignore_patterns=["onnx/*", "openvino/*"]))
+        with _downloading:
+            folder = Path(
+                snapshot_download(name, allow_patterns=[*_PATTERNS], ignore_patterns=["onnx/*", "openvino/*"])
+            )
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
         raise InputError(f"{name} is neither a folder nor a model that the Hugging Face hub offers you.") from None
     except OSError as error:
