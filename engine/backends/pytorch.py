@@ -19,7 +19,8 @@ _LOADERS: dict[str, Any] = {
     "embedder": transformers.AutoModel,
     "generator": transformers.AutoModelForSeq2SeqLM,
 }
-_loading = threading.Lock()  # transformers patches torch globally while it loads
+# While transformers loads a model, parameters made on any thread come out empty, and an adapter would silently be lost.
+building = threading.RLock()
 
 
 def load_model(checkpoint: Checkpoint, new_labels: Sequence[str] | None = None) -> Any:
@@ -30,7 +31,8 @@ def load_model(checkpoint: Checkpoint, new_labels: Sequence[str] | None = None) 
 
     own_head = checkpoint.kind == "classifier" and (checkpoint.folder / "config.json").exists()
     model = load_model(checkpoint.base, checkpoint.labels if own_head else None)
-    return peft.PeftModel.from_pretrained(model, checkpoint.folder).merge_and_unload().eval()
+    with building:
+        return peft.PeftModel.from_pretrained(model, checkpoint.folder).merge_and_unload().eval()
 
 
 def _load_weights(checkpoint: Checkpoint, new_labels: Sequence[str] | None) -> Any:
@@ -43,7 +45,7 @@ def _load_weights(checkpoint: Checkpoint, new_labels: Sequence[str] | None) -> A
             "ignore_mismatched_sizes": True,
         }
     try:
-        with _loading:
+        with building:
             model, report = _LOADERS["classifier" if new_labels else checkpoint.kind].from_pretrained(
                 checkpoint.folder,
                 **head,

@@ -1,6 +1,5 @@
 """What every fine-tuning shares: seeded LoRA, the optimiser, padding, and saving."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,16 +10,15 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
+from parevo.backends.pytorch import building
 from parevo.formats.checkpoints import Checkpoint
 from parevo.formats.files import write_json
-
-_seeding = threading.Lock()
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Initialise weights reproducibly, and leave the caller's random state as it was."""
-    with _seeding, torch.random.fork_rng(devices=[]):
+    with building, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield
 
