@@ -10,6 +10,7 @@ from parevo import Engine, InputError, Oracle, ParevoError, Verdict, demo
 from parevo.formats.scifact import read_claims, read_corpus
 from parevo.models.encoders import Pair, PairClassifier
 from parevo.records import Document, majority
+from parevo.verification.folders import verifier_settings
 from parevo.verification.texts import abstract_view
 from tests.support import CLAIMS, SMALL, parevo, parse_lines, read_lines
 
@@ -128,6 +129,12 @@ def test_the_shipped_verifier_on_the_demo():
     with Oracle(demo.CORPUS, backend="torch") as shipped:
         results = shipped.verify_many(claim.text for claim in claims)
     assert sum(result.verdict is claim.label for claim, result in zip(claims, results, strict=True)) >= 16
+
+
+def test_weights_chosen_for_one_retrieval_are_not_used_with_another(caplog):
+    assert "sparse" in verifier_settings("default", {"retrieval": {"depth": 20}}).abstracts.weights
+    assert verifier_settings("default", {"retrieval": {"mode": "dense"}}).abstracts.weights == {"model": 1}
+    assert caplog.text.count("chosen for another retrieval") == 1
 
 
 def test_a_tie_is_no_verdict():

@@ -1,5 +1,6 @@
 """A verifier's settings by name: the default, a preset, or a folder that `parevo train verifier` wrote."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ from parevo.verification.rerrfact import FEATURES
 FORMAT = 1
 DEFAULT = Path(__file__).parent / "default"
 _FILE = "verifier.json"
+_RETRIEVAL_FEATURES = frozenset({"sparse", "dense", "retrieval_gap"})
+_SCALES = ("mode", "weighting", "embedder", "sparse_share")  # the settings that decide what those features mean
+
+_log = logging.getLogger(__name__)
 
 
 def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettings:
@@ -22,6 +27,16 @@ def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettin
         change = changes.get(stage)
         if target not in PRESETS and isinstance(change, Mapping) and "model" in change:
             values[stage] = None  # labels, weights and threshold belong to the model that they were chosen for
+    before, after = retrieval_settings(target, {}), retrieval_settings(target, changes)
+    abstracts = values.get("abstracts") or {}
+    rescaled = any(getattr(before, key) != getattr(after, key) for key in _SCALES)
+    if rescaled and not _RETRIEVAL_FEATURES.isdisjoint(abstracts.get("weights", ())):
+        _log.warning(
+            "Stage 2's weights were chosen for another retrieval, so it uses its classifier alone. "
+            "`parevo train verifier --only thresholds` chooses them again."
+        )
+        del abstracts["weights"]
+        abstracts.pop("threshold", None)
     settings = validate(VerifierSettings, merge(values, changes), "verifier")
     for stage, features in FEATURES.items():
         allowed = FEATURES["sufficiency"] if stage == "stance" and not settings.sufficiency else features

@@ -111,6 +111,8 @@ class _Job:
             if not folder.exists():
                 with atomic_folder(folder) as partial:
                     shutil.copytree(chosen.model, partial, dirs_exist_ok=True)
+            elif find_checkpoint(str(folder)).content != find_checkpoint(chosen.model).content:
+                raise InputError(f"{folder} holds another model than the target's. Choose another --out, or delete it.")
             changes["model"] = str(folder)
         chosen = chosen.model_copy(update=changes)
         stage = await open_stage(self._models, name, chosen, self._settings.precision, two_step=self._two_step)
