@@ -27,7 +27,7 @@ def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettin
         change = changes.get(stage)
         if target not in PRESETS and isinstance(change, Mapping) and "model" in change:
             values[stage] = None  # labels, weights and threshold belong to the model that they were chosen for
-    before, after = retrieval_settings(target, {}), retrieval_settings(target, changes)
+    before, after = _retrieval(values), _retrieval(merge(values, changes))
     abstracts = values.get("abstracts") or {}
     rescaled = any(getattr(before, key) != getattr(after, key) for key in _SCALES)
     if rescaled and not _RETRIEVAL_FEATURES.isdisjoint(abstracts.get("weights", ())):
@@ -47,7 +47,7 @@ def verifier_settings(target: str, changes: Mapping[str, Any]) -> VerifierSettin
 
 def retrieval_settings(target: str, changes: Mapping[str, Any]) -> RetrievalSettings:
     """These alone, which a preset has before its models are named."""
-    return validate(RetrievalSettings, merge(_values(target), changes).get("retrieval", {}), "verifier.retrieval")
+    return _retrieval(merge(_values(target), changes))
 
 
 def model_names(settings: VerifierSettings) -> list[str]:
@@ -62,6 +62,10 @@ def write_verifier(folder: Path, settings: VerifierSettings) -> None:
         if values[stage] and Path(values[stage]["model"]) == folder.absolute() / stage:
             values[stage]["model"] = f"./{stage}"
     write_json(folder / _FILE, {"format": FORMAT, **values})
+
+
+def _retrieval(values: Mapping[str, Any]) -> RetrievalSettings:
+    return validate(RetrievalSettings, values.get("retrieval", {}), "verifier.retrieval")
 
 
 def _values(target: str) -> dict[str, Any]:
